@@ -44,7 +44,8 @@ class Task:
         self.transform = transform
         optimizer.load_state_dict(optimizer.state_dict())  # moves any state to the device
         self.weights = [p for group in optimizer.param_groups for p in group["params"]]
-        self.stock = all(type(m).__module__.startswith("torch.nn.") for m in model.modules())
+        known = ("torch.nn.", "bdlbook.experiments.deep.")
+        self.stock = all(type(m).__module__.startswith(known) for m in model.modules())
 
         # Whole numbers may be indices, unless only torch's own layers will read them.
         indexed = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in model.modules())

@@ -81,8 +81,10 @@ def test_deep_cifar10(reproduce, scale, capsys):
         "nin": dataclasses.replace(settings.nin, steps=2, batch_size=4),
         "dsn": dataclasses.replace(settings.dsn, steps=3, batch_size=4, companion_steps=2),
     }
-    record = reproduce("deep-cifar10", scale, samples=3, repeats=2, **short)
+    short["augmented"] = dataclasses.replace(short["dsn"], steps=4)
     models = ("nin", "dsn", "augmented-dsn")
+    record = reproduce("deep-cifar10", scale, "--models", *models, samples=3, repeats=2, **short)
+    assert [row["step"] for row in record["rows"][::2]] == [2, 3, 4]
     assert [(r["model"], r["method"]) for r in record["rows"]] == [
         (model, method) for model in models for method in ("standard", "mc")
     ]

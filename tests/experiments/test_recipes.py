@@ -109,8 +109,8 @@ def test_the_published_schedules():
 @pytest.mark.parametrize("saves", [1, 4])
 def test_a_dsn_stopped_in_either_stage_ends_as_an_unbroken_run(monkeypatch, tmp_path, scale, saves):
     settings = deep_cifar10.EXPERIMENT.scales[scale].settings
-    recipe = dataclasses.replace(settings.dsn, steps=6, companion_steps=3, batch_size=4)
-    settings = dataclasses.replace(settings, width=6, dsn=recipe)
+    recipe = dataclasses.replace(settings.augmented, steps=6, companion_steps=3, batch_size=4)
+    settings = dataclasses.replace(settings, width=6, augmented=recipe)
 
     def weights(name):
         job = Job(settings, "augmented-dsn", 0, torch.device("cpu"), tmp_path / name)

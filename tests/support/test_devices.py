@@ -160,7 +160,7 @@ def test_the_experiment_keeps_to_its_device(movable_parameters, monkeypatch, tmp
 def test_the_deep_networks_train_on_their_device(movable_parameters, tmp_path, module, scale):
     settings = module.EXPERIMENT.scales[scale].settings
     if module is deep_cifar10:
-        short = {"dsn": dataclasses.replace(settings.dsn, steps=2, companion_steps=1)}
+        short = {"augmented": dataclasses.replace(settings.augmented, steps=2, companion_steps=1)}
     else:
         short = {"steps": 2}
     name, device = module.EXPERIMENT.models[-1], torch.device("meta")

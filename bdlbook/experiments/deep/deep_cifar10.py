@@ -10,6 +10,7 @@ from torch import nn
 from bdlbook._support.seeds import derive, seeded
 from bdlbook.data import Examples
 from bdlbook.experiments.deep import table_one
+from bdlbook.experiments.deep.fourier import BATCH, quickened
 from bdlbook.experiments.deep.recipes import Published, Recipe, Short
 from bdlbook.experiments.deep.supervision import Supervised, squared_hinge
 from bdlbook.experiments.run import cifar, scoring
@@ -22,23 +23,28 @@ MODELS = ("nin", "dsn", "augmented-dsn")
 
 @dataclass(frozen=True)
 class Settings:
-    """The augmented DSN has the DSN's recipe."""
+    """The networks' size, and a recipe for each of them."""
 
     width: int
-    p_drop: float  # 0.25 at a third of the width, so that p_drop / p_keep / width is the paper's
+    p_drop: float
     nin: Recipe
     dsn: Recipe
+    augmented: Recipe
     last_relu: bool = False  # NIN's, which in a short run can silence a class for good
     samples: int = 100
     repeats: int = 5  # of the MC test, each with its own masks
     validation: int = 0  # for tuning: test on this many held-out training images
+
+    def recipe(self, model: str) -> Recipe:
+        """The recipe of one of ``MODELS``."""
+        return (self.nin, self.dsn, self.augmented)[MODELS.index(model)]
 
 
 def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
     """The job's network after training, without companions, and the seconds that took."""
     s: Settings = job.settings
     is_dsn = job.model != "nin"
-    recipe, net = s.dsn if is_dsn else s.nin, nin(s.width, p_drop=s.p_drop, seed=job.seed)
+    recipe, net = s.recipe(job.model), nin(s.width, p_drop=s.p_drop, seed=job.seed)
     options: dict[str, Any] = {"batch_size": recipe.batch_size, "mixed_precision": True}
     if is_dsn:
         net.pool2, options["loss"] = nn.MaxPool2d(3, 2, ceil_mode=True), squared_hinge
@@ -49,6 +55,7 @@ def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
     with seeded(derive(job.seed, 1)):
         at_first = Supervised(net) if is_dsn else net
         recipe.start(at_first, hinge=is_dsn)
+    quickened(net, job.device)
 
     def stage(module: nn.Module, first: int, last: int) -> float:
         options.update(steps=last - first, schedule=lambda step: recipe.factor(first + step))
@@ -64,14 +71,15 @@ def run(job: Job) -> Outcome:
     training, testing = cifar.whitened(s.validation)
     model, seconds = trained(job, training)
     began, (images, labels) = time.monotonic(), testing.to(job.device)
-    tables = scoring.both_ways(model, images, labels, s.samples, s.repeats, job.seed)
+    tables = scoring.both_ways(model, images, labels, s.samples, s.repeats, job.seed, BATCH)
     tables["training"] = [mixed_training(job.device, seconds)]
-    step = (s.nin if job.model == "nin" else s.dsn).steps
+    step = s.recipe(job.model).steps
     tables = scoring.labelled(tables, model=job.model, seed=job.seed, step=step)
     return Outcome(tables, seconds + time.monotonic() - began)
 
 
-SHORT = Short(6000, 100, 0.035, 0.015, ((0, 0.1), (100, 1), (6000, 0)))
+SHORT = Short(7500, 100, 0.035, 0.015, ((0, 0.1), (100, 1), (7500, 0)))
+LONGER = Short(16_000, 100, 0.03, 0.008, ((0, 0.1), (100, 1), (16_000, 0)), companion_steps=500)
 NIN = Published(120_000, 128, 0.1, 1e-4, ((99_999, 1), (100_000, 0.1)))
 DSN = Published(
     200_000,
@@ -89,13 +97,13 @@ EXPERIMENT = Experiment(
     models=MODELS,
     scales={
         "full": Scale(
-            Settings(64, 0.25, SHORT, replace(SHORT, companion_steps=1500)),
-            MODELS,
+            Settings(192, 0.5, SHORT, replace(SHORT, companion_steps=500), LONGER, repeats=1),
+            MODELS[1:],
             (0,),
-            "an estimated 1 to 3 hours a run on 1 CPU core; downloads 170 MB",
+            "1 to 6 hours a run on 1 CPU core; downloads 170 MB",
         ),
         "paper": Scale(
-            Settings(192, 0.5, NIN, DSN, last_relu=True),
+            Settings(192, 0.5, NIN, DSN, DSN, last_relu=True),
             MODELS,
             (0,),
             "an estimated 3 GPU hours; downloads 170 MB",

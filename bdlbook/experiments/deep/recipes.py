@@ -1,4 +1,4 @@
-"""Two ways to start and to train NIN and the DSN: as published, and in a few minutes."""
+"""Two ways to start and to train NIN and the DSN: as published, and in a few epochs."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def _slow_the_companions(optimizer: Optimizer, *_: Any) -> None:
 
 @dataclass(frozen=True)
 class Short(Recipe):
-    """Muon, from a start that suits narrow layers. With SGD they learn too slowly."""
+    """Muon, from a start that lets the signal through. SGD is too slow for so few steps."""
 
     bias_factor: float = 0.5  # on the learning rate
     companion_factor: float = 0.02

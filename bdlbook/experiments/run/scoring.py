@@ -70,7 +70,13 @@ def mc_row(passes: Tensor, labels: Tensor) -> Row:
 
 
 def both_ways(
-    model: nn.Module, images: Tensor, labels: Tensor, samples: int, repeats: int, seed: int
+    model: nn.Module,
+    images: Tensor,
+    labels: Tensor,
+    samples: int,
+    repeats: int,
+    seed: int,
+    batch_size: int | None = None,
 ) -> Tables:
     """Score weight averaging once and MC dropout ``repeats`` times, each with its own masks.
 
@@ -80,7 +86,7 @@ def both_ways(
     tables, cooled = one_pass_test(logits, labels, "standard")
     standard, parts = logits.softmax(1), [tables]
     for repeat in range(repeats):
-        logits = mc_sample(model, images, samples, seed=derive(seed, repeat))
+        logits = mc_sample(model, images, samples, seed=derive(seed, repeat), batch_size=batch_size)
         passes = logits.softmax(2)
         parts.append(labelled(_side_studies(passes, standard, labels), repeat=repeat))
         if repeat == 0:

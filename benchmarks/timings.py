@@ -52,13 +52,14 @@ def fastest(work: Workload, settings: dict[str, contenders.Maker]) -> str:
 
 def prediction(work: Workload, rounds: int, speed: float) -> Iterator[str]:
     x, ours = work.inputs, contenders.ours(work)
-    reference = ours(x[:2])
+    checked = work._replace(samples=max(work.samples, 200))  # so that luck is a sixth of the bound
+    reference = contenders.ours(checked)(x[:2])
     tasks, batches = {"bdlbook": fresh(ours, x)}, {"bdlbook": "default"}
     for name, settings in contenders.others(work).items():
         batches[name] = fastest(work, settings)
-        predict = settings[batches[name]](work)
-        tasks[name] = fresh(predict, x)
-        assert (predict(x[:2]) - reference).abs().mean() < 0.03, f"{name} has another answer"
+        make = settings[batches[name]]
+        tasks[name] = fresh(make(work), x)
+        assert (make(checked)(x[:2]) - reference).abs().mean() < 0.03, f"{name} has another answer"
 
     costs = in_turns(tasks, rounds, x.device)
     own = costs["bdlbook"].seconds

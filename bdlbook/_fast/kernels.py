@@ -10,11 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bdlbook._fast.masks import mask_like
-from bdlbook._fast.recording import Step
 from bdlbook._support.torch_private import by_name
 
 aten = torch.ops.aten
 LARGE_PRODUCT = 1 << 24  # multiplications, below which oneDNN's set-up costs more than it gains
+LARGE_WEIGHT = 1 << 19  # entries, from which it gains even on a few rows
 
 
 def dropout(x: Tensor, p_drop: float, mask: Any, shared: bool, source: Any) -> Tensor:
@@ -28,10 +28,16 @@ def dropout(x: Tensor, p_drop: float, mask: Any, shared: bool, source: Any) -> T
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``F.linear``, by the quicker of the CPU's two libraries."""
-    large = weight.ndim == 2 and x.numel() * len(weight) > LARGE_PRODUCT
-    if large and x.is_cpu and x.dtype == torch.float32 and onednn_is_faster():
+    large = x.numel() * len(weight) > LARGE_PRODUCT
+    few_rows = weight.numel() >= LARGE_WEIGHT and 0 < 8 * x.numel() <= weight.numel()
+    suits = weight.ndim == 2 and x.is_cpu and x.dtype == weight.dtype == torch.float32
+    if not (suits and (large or few_rows) and onednn_is_faster()):
+        return F.linear(x.contiguous(), weight, bias)
+    if not few_rows:
         return onednn_linear(x, weight, bias)
-    return F.linear(x.contiguous(), weight, bias)
+    # oneDNN repacks its second factor at every call, so that should be the small one.
+    result = onednn_linear(weight, x.reshape(-1, x.shape[-1])).T.contiguous()
+    return (result if bias is None else result.add_(bias)).view(*x.shape[:-1], -1)
 
 
 def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -61,19 +67,6 @@ def on_images(operation: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         x = torch.maximum(x[:, :, :-1:2], x[:, :, 1::2])
         return torch.maximum(x[..., :-1:2], x[..., 1::2])
     return operation(x, *args, **kwargs)
-
-
-def with_fast_layouts(step: Step) -> Step:
-    """Store a step's constant images and filters channels-last, as a CPU's vector units like."""
-    if step.operation not in (aten.conv2d.default, aten.dropout.default):
-        return step
-    args = [
-        torch.empty_like(a, memory_format=torch.channels_last).copy_(a)
-        if isinstance(a, Tensor) and a.ndim == 4 and a.is_cpu
-        else a
-        for a in step.args
-    ]
-    return step._replace(args=tuple(args))
 
 
 def is_2x2_max(operation: Any, args: Any, kwargs: dict[str, Any]) -> bool:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from bdlbook._fast import kernels
 from bdlbook._support.tensors import memory_of, tensors_in
 from bdlbook._support.torch_private import (
     OperationWatcher,
@@ -109,7 +110,7 @@ class Recording(OperationWatcher):
         if func in MASKS:  # no one will look at this pass, so it needs no masks
             result = args[0] if written else args[0].clone() if random else args[0]
         else:
-            result = func(*args, **kwargs)
+            result = (kernels.linear if func is aten.linear.default else func)(*args, **kwargs)
         for tensor in written:  # its other views are out of date
             self._slots[memory_of(tensor)] = {}
         outputs = list(result) if isinstance(result, list | tuple) else [result]

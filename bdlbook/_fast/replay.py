@@ -29,10 +29,12 @@ RESHAPES = {aten.view.default, aten.reshape.default, aten.flatten.using_ints, at
 
 
 def replay_once(recording: Recording) -> Tensor:
-    """One pass, by the very operations of the model, so that it draws the same masks."""
+    """One pass, with the model's own operations for the noise, so that it draws the same masks."""
 
     def run(step: Step, values: dict[Slot, Tensor]) -> Any:
         args, kwargs = _filled((step.args, step.kwargs), values.__getitem__)
+        if step.operation is aten.linear.default:
+            return kernels.linear(*args, **kwargs)
         return _call(step, args, kwargs)
 
     return _replay(recording, recording.steps, run)
@@ -46,7 +48,7 @@ class Folded:
         steps = recording.steps if shared else pruned(recording)
         self.spare = _spare(steps, recording.result)
         steps = steps if shared else fused(steps, recording.result, samples)
-        self.steps = [kernels.with_fast_layouts(step) for step in steps]
+        self.steps = [_with_fast_layouts(step) for step in steps]
         self.largest = max(slot.nbytes for step in self.steps for slot in step.results)
 
     def __call__(self, passes: int) -> Tensor:
@@ -115,6 +117,19 @@ class Folded:
         if [column.shape[1:] for column in columns] != [slot.shape for slot in step.results]:
             raise ValueError("The shape of a tensor in the model differs from pass to pass.")
         return columns
+
+
+def _with_fast_layouts(step: Step) -> Step:
+    """Store a step's constant images and filters channels-last, as a CPU's vector units like."""
+    if step.operation not in (aten.conv2d.default, aten.dropout.default):
+        return step
+    args = [
+        torch.empty_like(a, memory_format=torch.channels_last).copy_(a)
+        if isinstance(a, Tensor) and a.ndim == 4 and a.is_cpu
+        else a
+        for a in step.args
+    ]
+    return step._replace(args=tuple(args))
 
 
 def _spare(steps: list[Step], result: Slot | None) -> set[Slot]:

@@ -76,8 +76,10 @@ def _visit(value: Any, change: Callable[[Any], Any], rows: int | None = None) ->
 def place_of(model: nn.Module, batch: Batch) -> tuple[torch.device, torch.dtype]:
     """The model's device and floating-point type or, if it has no tensors, the inputs'."""
     given = [array for array in batch.arrays if isinstance(array, Tensor)]
-    tensors = [*model.parameters(), *model.buffers(), *given, torch.zeros(())]
-    return tensors[0].device, next(t.dtype for t in tensors if t.is_floating_point())
+    tensors = itertools.chain(model.parameters(), model.buffers(), given, [torch.zeros(())])
+    first = next(tensors)
+    floats = (t for t in itertools.chain([first], tensors) if t.is_floating_point())
+    return first.device, next(floats).dtype
 
 
 def read_batches(inputs: Inputs, model: nn.Module) -> Iterator[Batch]:

@@ -388,12 +388,14 @@ def test_the_attention_of_mps_is_replaced_by_one_that_drops():
 
 @pytest.mark.parametrize("faster", [False, True])
 @pytest.mark.parametrize("bias", [False, True])
-def test_either_library_gives_the_product(monkeypatch, faster, bias):
+@pytest.mark.parametrize(("rows", "fan_in", "fan_out"), [(70, 300, 200), (3, 700, 800)])
+def test_either_library_gives_the_product(monkeypatch, faster, bias, rows, fan_in, fan_out):
     assert kernels.onednn_is_faster() in (True, False)
     monkeypatch.setattr(kernels, "onednn_is_faster", lambda: faster)
-    layer, x = nn.Linear(300, 200, bias), torch.randn(70, 5, 300).transpose(0, 1)
+    layer, x = nn.Linear(fan_in, fan_out, bias), torch.randn(rows, 5, fan_in).transpose(0, 1)
     with torch.no_grad():
         torch.testing.assert_close(kernels.linear(x, layer.weight, layer.bias), layer(x))
+        assert kernels.linear(x, layer.weight, layer.bias).is_contiguous()  # a mask follows memory
 
 
 @pytest.mark.parametrize("samples", [5, 50, 51])

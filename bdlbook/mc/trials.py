@@ -16,12 +16,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import torch
 from torch import nn
 
+from bdlbook import _fast
 from bdlbook._support.dropout_calls import DropoutCalls
 from bdlbook._support.seeds import CPU, next_draws, seeded
 from bdlbook._support.tensors import agree, copied, tensors_in
 from bdlbook._support.torch_private import StatisticsNorm, has_hooks
 from bdlbook._support.undo import undone
 from bdlbook.layers import ConcreteLinear, DropConnectLinear, GaussianDropout, LockedDropout
+from bdlbook.mc.glue import only_glue
 
 if TYPE_CHECKING:
     from bdlbook.mc.switch import Switch
@@ -80,7 +82,8 @@ def examine(switch: "Switch", root: nn.Module, args: Any, kwargs: Any) -> None:
     unknown = [m for m in root.modules() if m in switch.unexamined]
     doubtful = [m for m in unknown if not is_stock(m) or (switch.told and type(m) is nn.RReLU)]
     doubtful = [m for m in doubtful if not isinstance(m, StatisticsNorm)]
-    if not doubtful:
+    arguments = [*args, *kwargs.values()]
+    if not doubtful or (_fast.enabled() and only_glue(root, doubtful, arguments)):
         switch.unexamined -= set(unknown)
         return
     plain = Trial(switch, root, (args, kwargs), [])

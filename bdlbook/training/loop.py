@@ -150,8 +150,10 @@ def train(
         stepper.lay_out(True)
         bar = stack.enter_context(progress_bar(steps, label, "step", done))
         batches = _batches(len(task.inputs), batch_size, state["seed"], done, device)
-        for step, rows in zip(range(done + 1, steps + 1), batches, strict=False):
-            reseed(derive(state["seed"], step), reseeded)
+        for (step, step_seed), rows in zip(
+            _seeds(state["seed"], done, steps), batches, strict=False
+        ):
+            reseed(step_seed, reseeded)
             set_rates(factor(step - 1))
             value = stepper.step(rows)
             bar.update()
@@ -188,6 +190,12 @@ def _training_mode(model: nn.Module) -> Callable[[], None]:
                 module.eval()
 
     return enter
+
+
+def _seeds(seed: int, done: int, steps: int) -> Iterator[tuple[int, int]]:
+    """Each step after the first ``done``, with its seed. They are quicker to make many at once."""
+    for first in range(done + 1, steps + 1, 100):
+        yield from [(step, derive(seed, step)) for step in range(first, steps + 1)[:100]]
 
 
 def _batches(n: int, size: int, seed: int, done: int, device: torch.device) -> Iterator[Tensor]:

@@ -29,7 +29,7 @@ EXPERIMENT = Experiment(
             Settings("full", 20_000, (100, 300, 1000, 3000, 10_000), repeats=3),
             (*MODELS, *CONTROLS),
             (0, 1, 2),
-            "10 to 40 minutes a run on 1 CPU core; downloads 12 MB",
+            "7 to 40 minutes a run on 1 CPU core; downloads 12 MB",
         ),
         "paper": Scale(
             Settings("full", 10**7, tuple(k * 10**e for e in range(2, 7) for k in (1, 3))),

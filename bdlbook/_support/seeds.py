@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,4 +64,5 @@ def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
             yield
     finally:
         random.setstate(python)
-        np.random.set_state((kind, np.asarray(key).tolist(), *position))  # a list is read faster
+        numpy: Any = (kind, np.asarray(key).tolist(), *position)  # a list is read faster
+        np.random.set_state(numpy)

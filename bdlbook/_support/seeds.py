@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
 
 import numpy as np
 import torch
@@ -42,12 +41,6 @@ def fingerprint(device: torch.device) -> tuple[object, ...]:
     return *states, random.getstate(), np.asarray(key).tobytes(), position
 
 
-def next_draws(device: torch.device) -> tuple[object, ...]:
-    """A quicker :func:`fingerprint`, which disturbs the generators."""
-    states = [bytes(state.numpy()) for state in torch_state(device)]
-    return *states, random.gauss(), random.random(), np.random.normal(), np.random.random()
-
-
 def same_draws_afterwards(device: torch.device) -> AbstractContextManager[None]:
     """Put torch's generators back after the block, on the CPU and on ``device``."""
     gpus = [device] if device.type in ("cuda", "mps") else []
@@ -57,12 +50,11 @@ def same_draws_afterwards(device: torch.device) -> AbstractContextManager[None]:
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Draw from ``seed`` inside the block, and put every generator back afterwards."""
-    python, (kind, key, *position) = random.getstate(), np.random.get_state()
+    python, numpy = random.getstate(), np.random.get_state()
     try:
         with same_draws_afterwards(device):
             reseed(seed, device)
             yield
     finally:
         random.setstate(python)
-        numpy: Any = (kind, np.asarray(key).tolist(), *position)  # a list is read faster
         np.random.set_state(numpy)

@@ -18,7 +18,7 @@ from torch import nn
 
 from bdlbook import _fast
 from bdlbook._support.dropout_calls import DropoutCalls
-from bdlbook._support.seeds import CPU, next_draws, seeded
+from bdlbook._support.seeds import CPU, fingerprint, seeded
 from bdlbook._support.tensors import agree, copied, tensors_in
 from bdlbook._support.torch_private import StatisticsNorm, has_hooks
 from bdlbook._support.undo import undone
@@ -61,7 +61,7 @@ class Trial:
             ):
                 with undone(root) as self.changes, DropoutCalls(mute):
                     self.output = copied(tensors_in(root.forward(*args, **kwargs)))
-                self.drawn = next_draws(device)
+                self.drawn = fingerprint(device)
         finally:
             switch.trial = None
 

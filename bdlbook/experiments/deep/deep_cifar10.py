@@ -1,7 +1,7 @@
 """The three networks of the paper's Table 1, trained from scratch and tested two ways."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from bdlbook.data import Examples
 from bdlbook.experiments.deep import table_one
 from bdlbook.experiments.deep.fourier import BATCH, quickened
 from bdlbook.experiments.deep.recipes import Published, Recipe, Short
+from bdlbook.experiments.deep.staged import Staged
 from bdlbook.experiments.deep.supervision import Supervised, squared_hinge
 from bdlbook.experiments.run import cifar, scoring
 from bdlbook.experiments.run.experiment import Experiment, Job, Outcome, Scale
@@ -67,12 +68,17 @@ def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
         recipe.start(at_first, hinge=is_dsn)
     quickened(net, job.device)
 
-    def stage(module: nn.Module, first: int, last: int) -> float:
-        options.update(steps=last - first, schedule=lambda step: recipe.factor(first + step))
+    def stage(first: int, end: int, drop_factor: float) -> float:
+        module = at_first if first < recipe.companion_steps else net
+        for layer in net:
+            if isinstance(layer, nn.Dropout):
+                layer.p = s.p_drop * drop_factor
+        options.update(steps=end - first, schedule=lambda step: recipe.factor(first + step))
         return fit(job, module, training, recipe.optimizer(module), stage=first, **options).seconds
 
-    seconds = stage(at_first, 0, recipe.companion_steps) if recipe.companion_steps else 0.0
-    return net, seconds + stage(net, recipe.companion_steps, recipe.steps)
+    seconds = sum(stage(*stretch) for stretch in recipe.stages())
+    recipe.finish(net)
+    return net.eval(), seconds
 
 
 def run(job: Job) -> Outcome:
@@ -90,8 +96,15 @@ def run(job: Job) -> Outcome:
     return Outcome(tables, seconds + time.monotonic() - began)
 
 
+def _staged(steps: int, *drop_factors: tuple[float, float]) -> Staged:
+    factors = ((0, 0.1), (50, 1), (steps, 0))
+    return Staged(steps, 100, 0.04, 0.014, factors, companion_steps=100, drop_factors=drop_factors)
+
+
 SHORT = Short(7500, 100, 0.035, 0.015, ((0, 0.1), (100, 1), (7500, 0)))
-LONGER = Short(16_000, 100, 0.03, 0.008, ((0, 0.1), (100, 1), (16_000, 0)), companion_steps=500)
+# Without augmentation the network overfits sooner, and needs its dropout sooner.
+PLAIN = _staged(9000, (0, 0.2), (0.15, 0.5), (0.35, 0.75), (0.55, 1))
+AUGMENTED = _staged(10_000, (0, 0.1), (0.45, 0.3), (0.62, 0.6), (0.78, 1))
 NIN = Published(120_000, 128, 0.1, 1e-4, ((99_999, 1), (100_000, 0.1)))
 DSN = Published(
     200_000,
@@ -109,10 +122,10 @@ EXPERIMENT = Experiment(
     models=MODELS,
     scales={
         "full": Scale(
-            Settings(192, 0.5, replace(SHORT, companion_steps=500), LONGER, nin=SHORT, repeats=1),
+            Settings(192, 0.5, PLAIN, AUGMENTED, nin=SHORT, repeats=1),
             MODELS[1:],
             (0,),
-            "1 to 6 hours a run on 1 CPU core; downloads 170 MB",
+            "1 to 4 hours a run on 1 CPU core; downloads 170 MB",
         ),
         "paper": Scale(
             Settings(192, 0.5, DSN, DSN, nin=NIN, last_relu=True),

@@ -1,8 +1,9 @@
 """Two ways to start and to train NIN and the DSN: as published, and in a few epochs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,14 @@ from torch import nn
 from torch.optim import Optimizer
 
 from bdlbook.experiments.deep.muon import Muon
+
+
+class Stage(NamedTuple):
+    """A stretch of training with one network and one drop rate."""
+
+    first: int
+    end: int
+    drop_factor: float = 1.0  # on the drop rate
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,12 @@ class Recipe(ABC):
         steps, factors = zip(*self.factors, strict=True)
         return float(np.interp(step, steps, factors))
 
+    def stages(self) -> Iterator[Stage]:
+        """The steps with the companions, if there are any, and then the rest."""
+        if self.companion_steps:
+            yield Stage(0, self.companion_steps)
+        yield Stage(self.companion_steps, self.steps)
+
     @abstractmethod
     def start(self, net: nn.Module, hinge: bool) -> None:
         """Set the initial weights of a new :func:`bdlbook.nin`, and of any companions."""
@@ -35,6 +50,9 @@ class Recipe(ABC):
     @abstractmethod
     def optimizer(self, net: nn.Module) -> Optimizer:
         """The optimiser for that network, with or without its companions."""
+
+    def finish(self, net: nn.Module) -> None:  # noqa: B027
+        """Take out of the trained network whatever ``start`` put in for training alone."""
 
 
 @dataclass(frozen=True)
@@ -99,16 +117,23 @@ class Short(Recipe):
             elif weight.ndim == 4:
                 (nn.init.dirac_ if "cccp" in name else nn.init.kaiming_normal_)(weight)
 
+    def rate_factor(self, name: str, weight: nn.Parameter) -> float:
+        """The factor on the learning rate of one parameter."""
+        if weight.ndim == 1:
+            return self.bias_factor
+        return self.companion_factor if "heads" in name else 1
+
     def optimizer(self, net: nn.Module) -> Optimizer:
         """Weight decay shrinks the weights directly, as in AdamW."""
-        groups = []
-        for name, weight in net.named_parameters():
-            is_bias = weight.ndim == 1
-            factor = (
-                self.bias_factor if is_bias else self.companion_factor if "heads" in name else 1
-            )
-            options = {"lr": self.learning_rate * factor, "momentum": 0.9, "even": True}
-            groups.append(
-                {"params": [weight], "shrink": 0 if is_bias else self.weight_decay} | options
-            )
+        groups = [
+            {
+                "params": [weight],
+                "lr": self.learning_rate * self.rate_factor(name, weight),
+                "shrink": 0 if weight.ndim == 1 else self.weight_decay,
+                "momentum": 0.9,
+                "even": True,
+            }
+            for name, weight in net.named_parameters()
+            if weight.requires_grad
+        ]
         return Muon(groups)

@@ -93,6 +93,11 @@ def test_deep_cifar10(reproduce, scale, capsys):
         wrong = bdl.results.mistakes(record, row["model"], "mc", repeat=row["repeat"])
         assert 100 * wrong.double().mean() == pytest.approx(row["error"])
     assert len(record["repeats"]) == len(record["rescaled"]) == 6
+    controls = record.get("remeasured", [])
+    assert [row["model"] for row in controls] == (list(models[1:]) if scale == "full" else [])
+    for row, mc in zip(controls, record["rows"][3::2], strict=False):
+        gain = 100 * (row["fixed"] - row["broken"]) / row["images"]
+        assert gain == pytest.approx(row["error"] - mc["error"])
     assert "The paper's augmented-dsn: 7.95" in capsys.readouterr().out
 
 

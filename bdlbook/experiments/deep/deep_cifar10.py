@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
+from bdlbook import results
 from bdlbook._support.seeds import derive, seeded
 from bdlbook.data import Examples
-from bdlbook.experiments.deep import table_one
+from bdlbook.experiments.deep import batchnorm, table_one
 from bdlbook.experiments.deep.fourier import BATCH, quickened
 from bdlbook.experiments.deep.recipes import Published, Recipe, Short
 from bdlbook.experiments.deep.staged import Staged
@@ -17,9 +18,11 @@ from bdlbook.experiments.deep.supervision import Supervised, squared_hinge
 from bdlbook.experiments.run import cifar, scoring
 from bdlbook.experiments.run.experiment import Experiment, Job, Outcome, Scale
 from bdlbook.experiments.run.fitting import fit, mixed_training, shift_and_mirror
+from bdlbook.experiments.run.rescaling import tempered
 from bdlbook.models import nin
 
 MODELS = ("nin", "dsn", "augmented-dsn")
+REMEASURED_ON = 5000  # training images, for the control with new BatchNorm statistics
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,7 @@ def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
         options.update(steps=end - first, schedule=lambda step: recipe.factor(first + step))
         return fit(job, module, training, recipe.optimizer(module), stage=first, **options).seconds
 
-    seconds = sum(stage(*stretch) for stretch in recipe.stages())
-    recipe.finish(net)
-    return net.eval(), seconds
+    return net, sum(stage(*stretch) for stretch in recipe.stages())
 
 
 def run(job: Job) -> Outcome:
@@ -87,13 +88,28 @@ def run(job: Job) -> Outcome:
     training, testing = cifar.whitened(s.validation)
     model, seconds = trained(job, training)
     began, (images, labels) = time.monotonic(), testing.to(job.device)
+    recipe = s.recipe(job.model)
+    plain = batchnorm.merged(model) if isinstance(recipe, Staged) else model
     tables = scoring.both_ways(
-        model, images, labels, s.samples, s.repeats, job.seed, BATCH, rescale=True
+        plain, images, labels, s.samples, s.repeats, job.seed, BATCH, rescale=True
     )
     tables["training"] = [mixed_training(job.device, seconds)]
-    step = s.recipe(job.model).steps
-    tables = scoring.labelled(tables, model=job.model, seed=job.seed, step=step)
+    label = partial(scoring.labelled, model=job.model, seed=job.seed, step=recipe.steps)
+    tables = label(tables)
+    if isinstance(recipe, Staged):
+        control = batchnorm.remeasured(model, training.inputs[:REMEASURED_ON].to(job.device))
+        sampled = results.mistakes(tables, job.model, "mc", job.seed)
+        tables |= label({"remeasured": [_against_mc(control, images, labels, sampled)]})
     return Outcome(tables, seconds + time.monotonic() - began)
+
+
+def _against_mc(model: nn.Module, images: Tensor, labels: Tensor, sampled: Tensor) -> scoring.Row:
+    """One pass's scores, and how its mistakes compare with MC dropout's, which are ``sampled``."""
+    logits = scoring.standard_logits(model, images)
+    wrong, (cooled, _) = (logits.argmax(1) != labels).cpu(), tempered(logits[None], labels)
+    row = {"method": "standard", **scoring.scores(logits.softmax(1), labels)}
+    row["tempered_nll"] = scoring.log_scores(cooled, labels)["nll"]
+    return row | scoring.paired(wrong, sampled) | scoring.mistakes(wrong)
 
 
 def _staged(steps: int, *drop_factors: tuple[float, float]) -> Staged:

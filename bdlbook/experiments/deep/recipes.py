@@ -51,9 +51,6 @@ class Recipe(ABC):
     def optimizer(self, net: nn.Module) -> Optimizer:
         """The optimiser for that network, with or without its companions."""
 
-    def finish(self, net: nn.Module) -> None:  # noqa: B027
-        """Take out of the trained network whatever ``start`` put in for training alone."""
-
 
 @dataclass(frozen=True)
 class Published(Recipe):

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from torch import nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from bdlbook.experiments.deep import batchnorm
 from bdlbook.experiments.deep.recipes import Short, Stage
-
-HIDDEN = ("conv1", "cccp1", "cccp2", "conv2", "cccp3", "cccp4", "conv3", "cccp5")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,29 +28,9 @@ class Staged(Short):
             yield Stage(first, end, factors[max(step for step in factors if step <= first)])
 
     def start(self, net: nn.Module, hinge: bool) -> None:
-        """BatchNorm learns an offset, which replaces the convolution's bias, but no factor."""
+        """The short recipe's start, with BatchNorm."""
         super().start(net, hinge)
-        trunk = net.get_submodule("trunk") if hinge else net
-        for name in HIDDEN:
-            norm = nn.BatchNorm2d(len(trunk.get_parameter(f"{name}.bias")), momentum=0.03)
-            norm.weight.requires_grad_(False)
-            trunk.get_submodule(name).register_parameter("bias", None)
-            trunk.set_submodule(f"relu_{name}", nn.Sequential(norm, nn.ReLU(inplace=True)))
-
-    def finish(self, net: nn.Module) -> None:
-        """With its statistics fixed, BatchNorm only scales a filter and gives it a bias."""
-        for name in HIDDEN:
-            layer, norm = net.get_submodule(name), net.get_submodule(f"relu_{name}.0")
-            layer.weight, layer.bias = fuse_conv_bn_weights(
-                layer.get_parameter("weight"),
-                None,
-                norm.get_buffer("running_mean"),
-                norm.get_buffer("running_var"),
-                1e-5,
-                None,
-                norm.get_parameter("bias"),
-            )
-            net.set_submodule(f"relu_{name}", nn.ReLU())
+        batchnorm.insert(net.get_submodule("trunk") if hinge else net)
 
     def rate_factor(self, name: str, weight: nn.Parameter) -> float:
         """The 1 x 1 convolutions learn more slowly."""

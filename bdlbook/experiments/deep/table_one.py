@@ -10,6 +10,7 @@ from bdlbook.experiments.run.tables import error_table, spread
 RESCALINGS = {
     "tempered": "temperature scaling",
     "rescaled": "a factor and an offset for each class",
+    "remeasured": "BatchNorm's statistics measured with dropout off",
 }
 
 

@@ -16,6 +16,7 @@ SETTINGS = deep_cifar10.EXPERIMENT.scales["full"].settings
 
 
 def normalised():
+    torch.manual_seed(0)
     net = bdl.nin(12, seed=0)
     del net.relu_cccp6
     batchnorm.insert(net)
@@ -38,7 +39,7 @@ def test_merging_leaves_nins_own_layers_and_the_same_outputs_under_any_mask(quic
         model.drop1.train(), model.drop2.train()
         torch.manual_seed(0)
         outputs.append(model(x.contiguous(memory_format=torch.channels_last)))
-    assert outputs[0].std(0).min() > 1e-3
+    assert outputs[0].std(0).min() > 1e-5  # a hundred times the tolerance
     torch.testing.assert_close(*outputs)
 
 

@@ -38,7 +38,7 @@ def merged(net: nn.Module) -> nn.Module:
 def remeasured(net: nn.Module, images: Tensor) -> nn.Module:
     """A copy without dropout, whose means and variances are those that it has on these images.
 
-    Training measured them with dropout on, which handicaps weight averaging (Li et al., 2019).
+    Training measured them with dropout on, which may handicap weight averaging (Li et al., 2019).
     """
     net = copy.deepcopy(net)
     del net.drop1, net.drop2

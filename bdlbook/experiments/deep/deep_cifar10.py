@@ -54,6 +54,10 @@ class Settings(DSNSettings):
         return self.nin if model == "nin" else super().recipe(model)
 
 
+def _as_in_training(model: str, images: Tensor) -> Tensor:
+    return shift_and_mirror(images, shift=4) if model == "augmented-dsn" else images
+
+
 def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
     """The job's network after training, without companions, and the seconds that took."""
     s = job.settings
@@ -64,8 +68,7 @@ def trained(job: Job, training: Examples) -> tuple[nn.Module, float]:
         net.pool2, options["loss"] = nn.MaxPool2d(3, 2, ceil_mode=True), squared_hinge
     if is_dsn or not s.last_relu:
         del net.relu_cccp6
-    if job.model == "augmented-dsn":
-        options["augment"] = partial(shift_and_mirror, shift=4)
+    options["augment"] = partial(_as_in_training, job.model)
     with seeded(derive(job.seed, 1)):
         at_first = Supervised(net) if is_dsn else net
         recipe.start(at_first, hinge=is_dsn)
@@ -97,7 +100,9 @@ def run(job: Job) -> Outcome:
     label = partial(scoring.labelled, model=job.model, seed=job.seed, step=recipe.steps)
     tables = label(tables)
     if isinstance(recipe, Staged):
-        control = batchnorm.remeasured(model, training.inputs[:REMEASURED_ON].to(job.device))
+        with seeded(derive(job.seed, 2)):  # so that only the masks differ from training
+            seen = _as_in_training(job.model, training.inputs[:REMEASURED_ON])
+        control = batchnorm.remeasured(model, seen.to(job.device))
         sampled = results.mistakes(tables, job.model, "mc", job.seed)
         tables |= label({"remeasured": [_against_mc(control, images, labels, sampled)]})
     return Outcome(tables, seconds + time.monotonic() - began)

@@ -1,4 +1,4 @@
-"""The short recipe with two more savings, neither of which is left in the trained network.
+"""The short recipe with two more ways to learn in few steps.
 
 Dropout slows learning, so its rate rises by stages. And BatchNorm follows each hidden
 convolution until training ends, when it becomes part of that convolution.

@@ -36,6 +36,9 @@ def load(name: str | Path) -> dict[str, Any]:
       images gets the one that suits the other half.
     - ``rescaled``: the same with a factor and an offset for each class. Its ``"mc"`` rows also
       have the columns of ``paired``.
+    - ``remeasured``: weight averaging in a DSN that trained with BatchNorm, once its statistics are
+      measured again with dropout off. A row also has its ``tempered_nll``, its mistakes, and how
+      many of those MC dropout ``fixed``, with ``broken`` and the ``p_value``.
     - ``stopping`` and ``checks``, in records of 0.1.0 only: the ``mean_passes`` and ``spread`` of a
       rule that stopped sampling early, and how many of the stopped ``images`` ``changed`` class
       when they were given the rest. ``passes`` then says how many were still ``sampled``.
